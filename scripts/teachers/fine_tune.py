@@ -30,10 +30,11 @@ class Recipe:
     epochs: int
     batch_size: int
     learning_rate: float
+    most_texts: int | None = None
 
 
 RECIPES = {
-    "seq_cls": Recipe("tnews", "label", 3, 128, 4e-5),
+    "seq_cls": Recipe("tnews", "label", 3, 32, 4e-5),
     "slu": Recipe("nlpcc2018_slu", "intent", 4, 32, 5e-5),
 }
 
@@ -95,6 +96,7 @@ def fine_tune(recipe: Recipe, base: str, data: Path, output: Path) -> None:
     slots = sorted({span["label"] for row in every_row for span in row.get("slots", [])})
     tags = ["O", *(f"{edge}-{slot}" for slot in slots for edge in "BI")] if slots else []
     rows, held_back = split(every_row)
+    rows = random.sample(rows, min(len(rows), recipe.most_texts or len(rows)))
     output.mkdir(parents=True, exist_ok=True)
     for name, part in (("trained_on", rows), ("held_back", held_back)):
         text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in part)
@@ -147,9 +149,10 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, required=True, help="folder holding the data sets")
     parser.add_argument("--output", type=Path, required=True)
     parser.add_argument("--epochs", type=int, help="default: the recipe's")
+    parser.add_argument("--texts", type=int, help="learn from only so many, on a slow machine")
     arguments = parser.parse_args()
     recipe = RECIPES[arguments.task]
-    recipe = replace(recipe, epochs=arguments.epochs or recipe.epochs)
+    recipe = replace(recipe, epochs=arguments.epochs or recipe.epochs, most_texts=arguments.texts)
     random.seed(0)
     torch.manual_seed(0)
     # cuDNN's attention is compiled anew for every shape.
