@@ -79,7 +79,7 @@ def searched(verdicts, seconds=2400, overhead=30):
 
 
 def test_a_miss_is_trained_again_and_the_second_ends_the_search():
-    assert searched([True, False, True, True, False, True])[0] == [0.71, 0.5, 0.5, 0.35, 0.25]
+    assert searched([True, False, True, True, False, True])[0] == [0.71, 0.5, 0.5, 0.42, 0.35]
     assert searched([False, False, True])[0] == [0.71, 0.71]
 
 

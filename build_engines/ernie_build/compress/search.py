@@ -11,7 +11,8 @@ from msgspec import Struct
 
 from ernie_build.compress.judging import Measure
 
-_STEP = 0.5**0.5
+# What a cut leaves of the work. A miss shows that the limit is near, so later cuts are smaller.
+_STEP, _STEP_AFTER_MISS = 0.5**0.5, 0.5**0.25
 _SMALLEST_SHARE = 0.04
 _MOST_MISSES = 2
 # The first cuts do little harm, so their rounds are the shortest.
@@ -37,12 +38,13 @@ def next_share(rounds: list[Round]) -> float | None:
     """After a miss the same size is trained for longer. None once the search is over."""
     if not rounds:
         return _STEP
-    if sum(not each.holds for each in rounds) >= _MOST_MISSES:
+    if (misses := sum(not each.holds for each in rounds)) >= _MOST_MISSES:
         return None
     last = rounds[-1]
     if not last.holds:
         return last.share
-    return last.share * _STEP if last.share * _STEP > _SMALLEST_SHARE else None
+    share: float = last.share * (_STEP_AFTER_MISS if misses else _STEP)
+    return share if share > _SMALLEST_SHARE else None
 
 
 def training_seconds(rounds: list[Round], left: float, overhead: float) -> float | None:
@@ -56,6 +58,6 @@ def training_seconds(rounds: list[Round], left: float, overhead: float) -> float
         length = left * lengths[0] / sum(lengths)
     else:
         length = left / 2
-    seconds = max(length - overhead, overhead)
+    seconds = max(length - overhead, overhead / 4)
     # What would be too little for another round goes to this one.
     return seconds if left - seconds >= 3 * overhead else max(0, left - 1.5 * overhead)

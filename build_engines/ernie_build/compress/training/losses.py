@@ -45,12 +45,12 @@ class Loss:
             self._distances[CLASS_LOGITS] = classes
 
     def of_outputs(
-        self, given: dict[str, Tensor], wanted: dict[str, Tensor], is_token: Tensor
+        self, given: dict[str, Tensor], wanted: dict[str, Tensor], is_read: Tensor
     ) -> Tensor:
-        total = is_token.new_zeros((), dtype=next(iter(given.values())).dtype)
+        total = is_read.new_zeros((), dtype=next(iter(given.values())).dtype)
         for name, values in given.items():
             rows = self._distances.get(name, _squared)(values, wanted[name])
-            total = total + (_mean(rows, is_token) if name in PER_TOKEN else rows.mean())
+            total = total + (_mean(rows, is_read) if name in PER_TOKEN else rows.mean())
         return total
 
     def of_states(self, given: list[Tensor], wanted: list[Tensor], is_token: Tensor) -> Tensor:
@@ -59,6 +59,6 @@ class Loss:
         return sum(_mean(_squared(*pair), is_token) for pair in pairs) / len(given)
 
 
-def _mean(rows: Tensor, is_token: Tensor) -> Tensor:
-    is_token = is_token[:, : rows.shape[1]]
-    return (rows * is_token).sum() / is_token.sum()
+def _mean(rows: Tensor, counts: Tensor) -> Tensor:
+    counts = counts[:, : rows.shape[1]]
+    return (rows * counts).sum() / counts.sum().clamp(min=1)

@@ -29,20 +29,27 @@ class Batch(NamedTuple):
     def is_token(self) -> Tensor:
         return self.positions < self.lengths[:, :1]
 
+    def rows_of(self, values: Tensor) -> Tensor:
+        """One row for each token that `values` has, and none for padding."""
+        return values[self.is_token[:, : values.shape[1]]].float()
+
 
 class Pass(NamedTuple):
     outputs: dict[str, Tensor]
     # By layer, what it gives.
     states: list[Tensor]
-    # By block, what its attention heads or feed-forward units give.
+    # By block, what its attention heads or feed-forward units give, and what its norm is given.
     inner: list[Tensor]
+    sums: list[Tensor]
 
 
 class Block(nn.Module):  # type: ignore[misc]
     """Half a layer: `norm(states + output(inner(states)))`."""
 
-    def __init__(self, output: Dense, norm: Norm) -> None:
+    def __init__(self, output: Dense, norm: Norm, part_width: int) -> None:
+        """A part is what can be cut out: a head, or a unit."""
         super().__init__()
+        self.part_width = part_width
         self.output, self.norm = _linear(output), _layer_norm(norm)
 
     def inner(self, states: Tensor, is_key: Tensor) -> Tensor:
@@ -54,7 +61,7 @@ class Block(nn.Module):  # type: ignore[misc]
 
 class Attention(Block):
     def __init__(self, layer: Layer, first_only: bool) -> None:
-        super().__init__(layer.attention_output, layer.attention_norm)
+        super().__init__(layer.attention_output, layer.attention_norm, layer.head_width)
         self.query, self.key, self.value = map(_linear, (layer.query, layer.key, layer.value))
         self._heads, self._first_only = layer.heads, first_only
 
@@ -71,7 +78,7 @@ class Attention(Block):
 
 class FeedForward(Block):
     def __init__(self, layer: Layer, activation: Activation) -> None:
-        super().__init__(layer.contract, layer.output_norm)
+        super().__init__(layer.contract, layer.output_norm, 1)
         self.expand, self._activate = _linear(layer.expand), _ACTIVATIONS[activation]
 
     def inner(self, states: Tensor, is_key: Tensor) -> Tensor:
@@ -114,16 +121,17 @@ class Network(nn.Module):  # type: ignore[misc]
 
     def forward(self, batch: Batch) -> Pass:
         states, is_key = [self.embed(batch)], self.keys_of(batch)
-        inner = []
+        inner, sums = [], []
         for block in self.blocks:
             inner.append(block.inner(states[-1], is_key))
-            states.append(block.norm(block.summed(states[-1], inner[-1])))
+            sums.append(block.summed(states[-1], inner[-1]))
+            states.append(block.norm(sums[-1]))
         operations = _Operations(self.head_weights, batch.is_token)
         with torch.autocast(batch.ids.device.type, enabled=False):
             outputs = {
                 head.output: head.apply(operations, states[-1]) for head in self._encoder.heads
             }
-        return Pass(outputs, states[2::2], inner)
+        return Pass(outputs, states[2::2], inner, sums)
 
     def frozen(self, dtype: torch.dtype) -> "Network":
         """For a teacher, whose matrices would otherwise be cast again at every step."""

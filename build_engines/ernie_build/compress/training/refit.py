@@ -6,18 +6,22 @@ import torch
 from torch import Tensor, nn
 
 from ernie_build.compress.training.network import Batch, Block, Network
+from ernie_build.compress.training.weighing import effective_count
 
 # The present weights count as much as this many tokens for each input of the matrix.
-_TRUST = 0.3
+_TRUST = 0.5
 
 
-def refit(cut: Network, whole: Network, layers: list[int], batches: list[Batch]) -> None:
-    """`layers` are the places in `whole` that the layers of `cut` were taken from.
+def refit(
+    cut: Network, whole: Network, layers: list[int], batches: list[Batch], weights: list[Tensor]
+) -> None:
+    """`layers` are the places in `whole` that the layers of `cut` were taken from, and
+    `weights` say how much each token counts in each block of `whole`.
 
     Each output matrix learns to make up for what its block lost, and for the errors before it.
     Each norm takes on the scaling of the removed layers that followed it.
     """
-    masks, keys = [batch.is_token for batch in batches], list(map(whole.keys_of, batches))
+    keys = list(map(whole.keys_of, batches))
     places = [2 * layer + half for layer in layers for half in (0, 1)]
 
     def inner(block: Block, states: list[Tensor]) -> list[Tensor]:
@@ -27,16 +31,13 @@ def refit(cut: Network, whole: Network, layers: list[int], batches: list[Batch])
         return list(map(block.summed, states, inner(block, states)))
 
     def rows(parts: Iterable[Tensor]) -> Tensor:
-        pairs = zip(parts, masks, strict=True)
-        return torch.cat([part[mask[:, : part.shape[1]]] for part, mask in pairs]).float()
+        return torch.cat(list(map(Batch.rows_of, batches, parts)))
 
     given = wanted = [whole.embed(batch) for batch in batches]
     for block, place, end in zip(cut.blocks, places, [*places[1:], places[-1] + 1], strict=True):
         wanted, inputs = sums(whole.blocks[place], wanted), inner(block, given)
-        target = rows(wanted)
-        errors = target - rows(map(block.summed, given, inputs))
-        # The norm divides a token's error by that token's spread.
-        _fit_linear(block.output, rows(inputs), errors, 1 / target.std(1, keepdim=True))
+        errors = rows(wanted) - rows(map(block.summed, given, inputs))
+        _fit_linear(block.output, rows(inputs), errors, weights[place])
         given = list(map(block.summed, given, inputs))
         wanted = list(map(whole.blocks[place].norm, wanted))
         for removed in whole.blocks[place + 1 : end]:
@@ -48,12 +49,13 @@ def refit(cut: Network, whole: Network, layers: list[int], batches: list[Batch])
 
 def _fit_linear(linear: nn.Linear, inputs: Tensor, errors: Tensor, weights: Tensor) -> None:
     with torch.autocast(inputs.device.type, enabled=False):
-        shares = weights.square() / weights.square().sum()
-        mean_input, mean_error = (shares * inputs).sum(0), (shares * errors).sum(0)
-        inputs = (inputs - mean_input) * weights
-        gram = inputs.T @ inputs
-        gram.diagonal().add_(_TRUST * gram.trace() / len(inputs) + 1e-6)
-        change = torch.linalg.solve(gram, inputs.T @ (errors * weights))
+        shares = weights / weights.sum()
+        mean_input, mean_error = shares @ inputs, shares @ errors
+        inputs = inputs - mean_input
+        weighted = inputs.T * shares
+        gram = weighted @ inputs
+        gram.diagonal().add_(_TRUST * gram.trace() / effective_count(shares) + 1e-9)
+        change = torch.linalg.solve(gram, weighted @ errors)
         linear.weight += change.T
         linear.bias += mean_error - mean_input @ change
     torch.clear_autocast_cache()

@@ -10,12 +10,12 @@ from typing import Any
 import torch
 
 from ernie_build.compress import pruning
-from ernie_build.compress.pruning import Importance
 from ernie_build.compress.student import Student
 from ernie_build.compress.training.corpus import Corpus
 from ernie_build.compress.training.losses import Loss
 from ernie_build.compress.training.network import Batch, Network
 from ernie_build.compress.training.refit import refit
+from ernie_build.compress.training.weighing import weigh
 from ernie_build.encoder import Encoder
 from ernie_server.arrays import Array, Tensors
 from ernie_server.backends import Forward
@@ -23,10 +23,13 @@ from ernie_server.cpus import compute_threads
 from ernie_server.manifest import Manifest
 
 # Tokens in a training step, and tokens that a cut is chosen and mended on.
-_TOKENS = {"cpu": (768, 8192), "cuda": (4096, 49152)}
+_TOKENS = {"cpu": (768, 16384), "cuda": (4096, 49152)}
 # For a width of 768 with nearly all of its work removed. Narrower models take larger steps.
-_LEARNING_RATE = 2e-4
-_WARM_UP_STEPS = 20
+# The refit leaves so little to mend that larger ones only add noise.
+_LEARNING_RATE = 1.1e-4
+_WARM_UP_STEPS = 30
+# Of the layers' states in the loss, beside the outputs, as a round begins.
+_STATES_WEIGHT = 6
 
 
 class Trainer:
@@ -37,8 +40,8 @@ class Trainer:
         self._teacher.frozen(torch.bfloat16 if self._is_bf16 else torch.float32)
         self._loss = Loss(manifest.labels)
         step_tokens, self._sample_tokens = _TOKENS[device.type]
-        self._corpus = Corpus(texts, manifest.tokenizing, self._teacher.words, step_tokens)
-        self._batches = self._corpus.batches()
+        self._corpus = Corpus(texts, manifest, self._teacher.words, step_tokens)
+        self._lessons = self._corpus.lessons()
         self._whole_work = pruning.work(teacher, self._corpus.mean_length)
 
     @property
@@ -54,13 +57,14 @@ class Trainer:
         """Cut it down to that share of the original's work, or as near as it goes."""
         whole, length = Network(student.encoder, self._device), self._corpus.mean_length
         # Many small batches, since each holds windows of one length.
-        sample = list(islice(self._corpus.batches(self._sample_tokens // 16), 16))
-        importances = self._weigh(whole, student.encoder, sample)
+        sample = list(islice(self._corpus.lessons(self._sample_tokens // 32), 32))
+        with self._autocast():
+            importances, weights = weigh(whole, self._loss, sample)
         chosen = pruning.choose(student.encoder, importances, length, share * self._whole_work)
         smaller = pruning.cut(student, chosen)
-        network = Network(smaller.encoder, self._device)
+        network, layers = Network(smaller.encoder, self._device), [each.layer for each in chosen]
         with torch.no_grad(), self._autocast():
-            refit(network, whole, [each.layer for each in chosen], sample)
+            refit(network, whole, layers, [each.batch for each in sample], weights)
         return Student(network.to_encoder(), smaller.origins)
 
     def distil(
@@ -73,17 +77,19 @@ class Trainer:
         """Train for the rest of `seconds`. After each step, gives those done and the student."""
         network = Network(student.encoder, self._device)
         optimizer = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.98), fused=True)
-        rate = _LEARNING_RATE * (768 / student.encoder.hidden) * (1 - self.share_of_work(student))
+        removed = 1 - self.share_of_work(student)
+        rate = _LEARNING_RATE * (768 / student.encoder.hidden) * removed**2
         start = clock() - done
-        for step, batch in enumerate(self._batches, 1):
+        for step, (batch, is_read) in enumerate(self._lessons, 1):
             schedule = min(1, step / _WARM_UP_STEPS) * min(1, 1.5 * (1 - done / seconds))
             optimizer.param_groups[0]["lr"] = rate * max(0, schedule)
             with self._autocast():
                 wanted, given = self._teacher(batch), network(batch)
             is_token, states = batch.is_token, [wanted.states[each] for each in student.origins]
-            loss = self._loss.of_outputs(given.outputs, wanted.outputs, is_token)
+            loss = self._loss.of_outputs(given.outputs, wanted.outputs, is_read)
             # The states show the way at first, but in the end only the outputs count.
-            loss += (1 - done / seconds) * self._loss.of_states(given.states, states, is_token)
+            weight = _STATES_WEIGHT * (1 - done / seconds)
+            loss += weight * self._loss.of_states(given.states, states, is_token)
             loss.backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
             optimizer.step()
@@ -92,29 +98,6 @@ class Trainer:
             yield done, lambda: Student(network.to_encoder(), student.origins)
             if done >= seconds:
                 return
-
-    def _weigh(self, network: Network, encoder: Encoder, sample: list[Batch]) -> list[Importance]:
-        """The squared gradient of a gate on each head and unit, window by window.
-
-        A student that matches its teacher has no gradient, so it is asked for its own outputs
-        with noise added: the result is the curvature, which is what a removal costs.
-        """
-        groups = [count for layer in encoder.layers for count in (layer.heads, layer.expand.width)]
-        totals = [torch.zeros(count, device=self._device) for count in groups]
-        for batch in sample:
-            with self._autocast():
-                given = network(batch)
-            noisy = {
-                name: (values + values.std(correction=0) * torch.randn_like(values) / 2).detach()
-                for name, values in given.outputs.items()
-            }
-            loss = self._loss.of_outputs(given.outputs, noisy, batch.is_token)
-            gradients = torch.autograd.grad(loss, given.inner)
-            for total, inner, gradient in zip(totals, given.inner, gradients, strict=True):
-                gates = (inner.detach().float() * gradient).sum(1).unflatten(1, (len(total), -1))
-                total += gates.sum(2).square().sum(0)
-        arrays = [total.cpu().numpy() for total in totals]
-        return list(map(Importance, arrays[::2], arrays[1::2]))
 
     def _autocast(self) -> AbstractContextManager[Any]:
         context: AbstractContextManager[Any]
