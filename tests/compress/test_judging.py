@@ -78,9 +78,9 @@ def searched(verdicts, seconds=2400, overhead=30):
     return [round(each.share, 2) for each in rounds], seconds
 
 
-def test_a_miss_is_trained_again_and_the_second_ends_the_search():
-    assert searched([True, False, True, True, False, True])[0] == [0.71, 0.5, 0.5, 0.42, 0.35]
-    assert searched([False, False, True])[0] == [0.71, 0.71]
+def test_after_a_miss_the_cuts_are_smaller_and_the_second_ends_the_search():
+    assert searched([True, False, True, True, False, True])[0] == [0.71, 0.5, 0.59, 0.5, 0.42]
+    assert searched([False, False, True])[0] == [0.71, 0.84]
 
 
 @pytest.mark.parametrize("seconds", [40, 100, 200, 500, 2400, 10_000])

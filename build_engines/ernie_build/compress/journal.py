@@ -32,6 +32,7 @@ class Best(Struct):
     """The smallest student that has held the budget, as it was judged."""
 
     folder: str
+    student: str
     manifest: Manifest
 
 
@@ -59,7 +60,9 @@ class Journal:
         return self.folder / uuid.uuid4().hex
 
     def student(self, original: Encoder) -> Student:
-        name = self.state.student
+        """The one that is being trained, or between two rounds the best so far."""
+        state = self.state
+        name = state.student if state.training else state.best and state.best.student
         return Student.load(self.folder / name, original) if name else Student.copy_of(original)
 
     def save(self, student: Student | None = None) -> None:
@@ -70,9 +73,9 @@ class Journal:
             state.student = path.name
         (draft := self.new_path()).write_bytes(msgspec.json.encode(state))
         draft.replace(self.folder / _FILE)
-        in_use = {_FILE, state.student, state.best and state.best.folder}
+        best = (state.best.folder, state.best.student) if state.best else ()
         for path in self.folder.iterdir():
-            if path.name not in in_use:
+            if path.name not in (_FILE, state.student, *best):
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 

@@ -8,6 +8,7 @@ from ernie_build.compress.candidates import Candidates
 from ernie_build.compress.journal import Best, Journal, Training
 from ernie_build.compress.search import Round
 from ernie_build.compress.student import Student
+from ernie_build.encoder import Encoder
 from ernie_server.errors import UserError
 
 if TYPE_CHECKING:
@@ -40,10 +41,10 @@ class Rounds:
         self._journal, self._state, self._seconds = journal, journal.state, seconds
         self._start = time.monotonic() - journal.state.seconds
 
-    def run(self, student: Student) -> None:
+    def run(self, original: Encoder) -> None:
         state = self._state
         while True:
-            started = self._now()
+            started, student = self._now(), self._journal.student(original)
             if not state.training:
                 if not (cut := self._begin(student)):
                     return
@@ -68,11 +69,10 @@ class Rounds:
         seconds = search.training_seconds(state.rounds, self._seconds - self._now(), state.overhead)
         if share is None or seconds is None:
             return None
-        if share < (before := trainer.share_of_work(student)):
-            self._tell(f"cutting to {share:.0%} of the work")
-            student = trainer.shrink(student, share)
-            if trainer.share_of_work(student) > _USEFUL_CUT * before:
-                return None
+        self._tell(f"cutting to {share:.0%} of the work")
+        before, student = trainer.share_of_work(student), trainer.shrink(student, share)
+        if trainer.share_of_work(student) > _USEFUL_CUT * before:
+            return None
         state.training = Training(seconds)
         self._save(student)
         return student
@@ -101,7 +101,8 @@ class Rounds:
         tried, manifest = self._candidates.try_out(student.encoder, share, staged)
         state.rounds, state.training = [*state.rounds, tried], None
         if tried.holds:
-            state.best = Best(staged.name, manifest)
+            assert state.student
+            state.best = Best(staged.name, state.student, manifest)
 
     def _tell(self, what: str) -> None:
         self._watcher.clock(self._now())

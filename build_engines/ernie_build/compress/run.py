@@ -106,7 +106,7 @@ def compress(options: BuildOptions, asked: CompressOptions, watcher: Watcher) ->
                 # A guess, until a round has been timed.
                 state.overhead = state.seconds / 4
             rounds = Rounds(trainer, candidates, journal, watcher, 60 * asked.minutes)
-            rounds.run(journal.student(small.encoder))
+            rounds.run(small.encoder)
 
             install(source, exact, exact_folder, exact_options, workspace)
             if best := state.best:

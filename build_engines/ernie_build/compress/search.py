@@ -1,6 +1,6 @@
 """Which size to try next, and for how long.
 
-Each round cuts the last one's student further. Picking the best of many would flatter it, so the
+Each round cuts the last student that held. Picking the best of many would flatter it, so the
 order is fixed and the second miss ends the search: a model over the budget then has at most two
 chances, of 1 in 20 each, to pass by luck. The kept-aside texts steer nothing else.
 """
@@ -12,7 +12,7 @@ from msgspec import Struct
 from ernie_build.compress.judging import Measure
 
 # What a cut leaves of the work. A miss shows that the limit is near, so later cuts are smaller.
-_STEP, _STEP_AFTER_MISS = 0.5**0.5, 0.5**0.25
+_STEP, _STEP_AFTER_MISS = 0.707, 0.841
 _SMALLEST_SHARE = 0.04
 _MOST_MISSES = 2
 # The first cuts do little harm, so their rounds are the shortest.
@@ -35,16 +35,11 @@ class Round(Struct, frozen=True):
 
 
 def next_share(rounds: list[Round]) -> float | None:
-    """After a miss the same size is trained for longer. None once the search is over."""
-    if not rounds:
-        return _STEP
-    if (misses := sum(not each.holds for each in rounds)) >= _MOST_MISSES:
-        return None
-    last = rounds[-1]
-    if not last.holds:
-        return last.share
-    share: float = last.share * (_STEP_AFTER_MISS if misses else _STEP)
-    return share if share > _SMALLEST_SHARE else None
+    """None once the search is over."""
+    held = [each.share for each in rounds if each.holds]
+    misses = len(rounds) - len(held)
+    share = min(held, default=1) * (_STEP_AFTER_MISS if misses else _STEP)
+    return share if misses < _MOST_MISSES and share > _SMALLEST_SHARE else None
 
 
 def training_seconds(rounds: list[Round], left: float, overhead: float) -> float | None:

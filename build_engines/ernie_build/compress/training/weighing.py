@@ -14,6 +14,8 @@ from ernie_build.compress.training.network import Block, Network
 _LEAST_DAMPING, _DAMPING = 0.01, 0.03
 # Parts leave a few at a time, which costs far less than one by one: one in this many.
 _PARTS_FOR_ONE_REMOVAL = 16
+# A part stays for now if, without the others that leave, it costs this many times their dearest.
+_MOST_SURPRISE = 1.5
 _TINY = 1e-20
 
 
@@ -77,8 +79,9 @@ class _Moments:
         # A lone token has no variance, so the size of the mean also sets a floor.
         covariance.diagonal().add_(1e-4 * mean.square().mean())
         matrix = self._matrix @ _damped_root(self._curvature, _LEAST_DAMPING / 10)
-        inverse = torch.cholesky_inverse(_damped_root(covariance, damping))
-        return removal_costs(inverse, matrix, self._part_width)
+        # In fp32, a hundred subtractions could leave it with no Cholesky root.
+        inverse = torch.cholesky_inverse(_damped_root(covariance.double(), damping))
+        return removal_costs(inverse, matrix.double(), self._part_width)
 
 
 def removal_costs(inverse: Tensor, matrix: Tensor, part_width: int) -> Tensor:
@@ -88,25 +91,43 @@ def removal_costs(inverse: Tensor, matrix: Tensor, part_width: int) -> Tensor:
     it, so the dearest few are always those that stayed longest.
     """
     left = torch.arange(len(inverse) // part_width, device=inverse.device)
-    channels = torch.arange(part_width, device=inverse.device)
     order, costs = [], []
     while count := len(left):
         own = inverse.view(count, part_width, count, part_width).diagonal(dim1=0, dim2=2)
         rows = matrix.reshape(count, part_width, -1)
         alone = (rows * (torch.linalg.inv(own.permute(2, 0, 1)) @ rows)).sum((1, 2))
-        going, staying = alone.argsort().tensor_split([max(1, count // _PARTS_FOR_ONE_REMOVAL)])
-        gone, kept = ((each[:, None] * part_width + channels).ravel() for each in (going, staying))
-        links = inverse[gone]
-        solved = torch.linalg.inv(links[:, gone])
-        change, links = solved @ matrix[gone], links[:, kept]
+        going = alone.argsort()[: max(1, count // _PARTS_FOR_ONE_REMOVAL)]
+        # Each of two twins is cheap to lose, but not both.
+        in_turn = _in_turn(inverse, matrix, going, part_width)[2]
+        going = going[in_turn <= in_turn[0].maximum(_MOST_SURPRISE * alone[going[-1]])]
+        root, change, in_turn = _in_turn(inverse, matrix, going, part_width)
         order.append(left[going])
-        costs.append(((matrix[gone] * change).sum() / len(going)).expand(len(going)))
+        costs.append(in_turn)
+
+        staying = torch.ones_like(left).index_fill_(0, going, 0).nonzero()[:, 0]
+        gone, kept = _channels(going, part_width), _channels(staying, part_width)
+        links = torch.linalg.solve_triangular(root, inverse[gone][:, kept], upper=False)
         matrix = matrix[kept].addmm_(links.T, change, alpha=-1)
-        inverse = inverse[kept].index_select(1, kept).addmm_(links.T, solved @ links, alpha=-1)
+        inverse = inverse[kept].index_select(1, kept).addmm_(links.T, links, alpha=-1)
         left = left[staying]
     rising = torch.cat(costs).cummax(0).values
     no_ties = torch.linspace(1, 1.01, len(rising), device=rising.device)
     return (rising * no_ties)[torch.cat(order).argsort()]
+
+
+def _in_turn(
+    inverse: Tensor, matrix: Tensor, parts: Tensor, part_width: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The Cholesky root of these parts' corner of `inverse`, their rows of `matrix` divided by it,
+    and what each costs once those before it have gone."""
+    channels = _channels(parts, part_width)
+    root = torch.linalg.cholesky(inverse[channels][:, channels])
+    change = torch.linalg.solve_triangular(root, matrix[channels], upper=False)
+    return root, change, change.square().reshape(len(parts), -1).sum(1)
+
+
+def _channels(parts: Tensor, part_width: int) -> Tensor:
+    return (parts[:, None] * part_width + torch.arange(part_width, device=parts.device)).ravel()
 
 
 def _damped_root(square: Tensor, damping: float) -> Tensor:
