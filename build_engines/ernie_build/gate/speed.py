@@ -10,6 +10,8 @@ from ernie_server.arrays import IDS, LENGTHS, Array, Tensors
 from ernie_server.stages.encoder import EncoderStage
 
 _LEAST_SECONDS = 0.2
+# The fastest turn counts. With fewer, one stall of the machine can halve a ratio.
+_TURNS_TO_COMPARE = 5
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,8 @@ def measure_speeds(stages: Sequence[EncoderStage], windows: Tensors) -> list[Spe
     count, deadline = len(windows[IDS]), time.perf_counter() + _LEAST_SECONDS * len(stages)
     alone: list[Array] = []
     together: list[list[float]] = []
-    while len(alone) < min(2, len(stages)) or time.perf_counter() < deadline:
+    least_turns = _TURNS_TO_COMPARE if len(stages) > 1 else 1
+    while len(alone) < least_turns or time.perf_counter() < deadline:
         alone.append(np.median([seconds(slice(row, row + 1)) for row in range(0, count, 2)], 0))
         together.append(seconds(slice(None)))
     return [
