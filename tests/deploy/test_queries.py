@@ -13,7 +13,7 @@ from ernie_cli.arguments import DEMO_REPOSITORY
 from ernie_server.launch.addresses import Addresses
 from tests.support.calls import HttpCalls
 from tests.support.commands import ROOT
-from tests.support.servers import at_once, documents, door_server, wait_until
+from tests.support.servers import at_once, documents, door_server, piled_up, wait_until
 from tests.support.texts import FOOD
 from tests.support.tools import TOOLS, resources, running
 
@@ -48,7 +48,7 @@ def scraped(tmp_path):
         ):
             wait_until(lambda: prometheus.call("/-/ready").status == 200)
             wait_until(lambda: query("count_over_time(ernie_ready[1m]) > 1"))
-            yield server.addresses, query
+            yield server, query
 
 
 def wait_for_a_scrape(query):
@@ -62,7 +62,7 @@ def alerts():
 
 
 def test_the_autoscaler_tells_busy_from_idle_from_unscraped(scraped):
-    addresses, query = scraped
+    server, query = scraped
     trigger = resources("full", "ScaledObject")[0]["spec"]["triggers"][0]["metadata"]
     expression = trigger["query"]
     assert query(expression) == [0]
@@ -70,17 +70,20 @@ def test_the_autoscaler_tells_busy_from_idle_from_unscraped(scraped):
     assert trigger["ignoreNullValues"] == "false"
     assert query(alerts()["Down"].replace("ernie-triton", "unscraped")) == [0]
 
+    # A mean over both pipelines would be a tenth of the busy one's.
     for _ in range(100):
-        documents(addresses.grpc_url, "ernie_seqcls", ["好"])
-    at_once(addresses, "ernie_tokencls", [[FOOD * 4] * 64] * 12)
+        documents(server.addresses.grpc_url, "ernie_seqcls", ["好"])
+    # Each request fills a batch, so most of them wait for the whole second.
+    piled_up(server, "ernie_tokencls", [["好"] * 64] * 12, seconds=1)
     wait_for_a_scrape(query)
     busy = '{pipeline="ernie_tokencls"}'
     (waited,) = query(f"1000 * ernie_queue_seconds_sum{busy} / ernie_queue_seconds_count{busy}")
-    assert waited > 20 and query(expression) == [pytest.approx(waited, rel=0.2)]
+    assert waited > float(trigger["threshold"])
+    assert query(expression) == [pytest.approx(waited, rel=0.2)]
 
 
 def test_each_kind_of_trouble_has_its_own_alert_and_every_panel_has_data(scraped):
-    addresses, query = scraped
+    server, query = scraped
 
     def firing():
         wait_for_a_scrape(query)
@@ -88,11 +91,11 @@ def test_each_kind_of_trouble_has_its_own_alert_and_every_panel_has_data(scraped
         return {name for name in kinds if query(alerts()[name])}
 
     for model in ("ernie_seqcls", "ernie_tokencls", "ernie_slu"):
-        at_once(addresses, model, [[FOOD * 50], *[["𠮷在北京"]] * 10])
+        at_once(server.addresses, model, [[FOOD * 50], *[["𠮷在北京"]] * 10])
     assert firing() == set()
-    at_once(addresses, "ernie_slu", [[b"\xff"]] * 10)
+    at_once(server.addresses, "ernie_slu", [[b"\xff"]] * 10)
     assert firing() == {"BadRequests"}
-    at_once(addresses, "ernie_tokencls", [[FOOD * 1100]] * 200)
+    piled_up(server, "ernie_tokencls", [[FOOD * 3]] * 200)
     assert firing() - {"BadRequests"} == {"Refusing"}
 
     panels = json.loads((ROOT / "deploy/grafana/dashboard.json").read_text("utf-8"))["panels"]

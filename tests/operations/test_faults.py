@@ -23,6 +23,8 @@ from tests.support.servers import (
     logged,
     metric,
     paused,
+    piled_up,
+    piling_up,
     private_server,
     serve_command,
     wait_until,
@@ -136,7 +138,7 @@ def short_queue(tmp_path_factory):
 
 def test_the_excess_is_refused_and_the_rest_get_their_own_answers(short_queue, demo):
     texts = [text * 4 for text in sentences("ernie_slu", 60)]
-    outcomes = at_once(short_queue.addresses, "ernie_slu", [[text] for text in texts])
+    outcomes = piled_up(short_queue, "ernie_slu", [[text] for text in texts])
     refused = [each for each in outcomes if isinstance(each, Exception)]
     assert {each.status() for each in refused} == {"StatusCode.UNAVAILABLE"} and len(refused) < 60
     for text, outcome in zip(texts, outcomes, strict=True):
@@ -151,9 +153,13 @@ def test_the_excess_is_refused_and_the_rest_get_their_own_answers(short_queue, d
 def test_the_sdk_names_a_refusal_and_retries_it(short_queue, protocol):
     url, texts = getattr(short_queue.addresses, f"{protocol}_url"), [LONG[:6000]] * 16
     with Client(url, retries=0) as hasty, Client(url) as patient, ThreadPoolExecutor(16) as pool:
-        with pytest.raises(OverloadedError):
-            list(pool.map(hasty.understand, texts))
-        assert len({each.intent for each in pool.map(patient.understand, texts)}) == 1
+        assert hasty.understand(SONG) == patient.understand(SONG)  # both now know the pipeline
+        with piling_up(short_queue, len(texts)):
+            jobs = [pool.submit(hasty.understand, text) for text in texts]
+        assert {type(job.exception()) for job in jobs} == {type(None), OverloadedError}
+        with piling_up(short_queue, len(texts)):
+            found = pool.map(patient.understand, texts)
+        assert len({each.intent for each in found}) == 1
 
 
 def test_a_stock_tritons_queues_are_bounded(tmp_path):

@@ -7,6 +7,7 @@ import select
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -226,3 +227,29 @@ def paused(pid):
 
 def held(addresses):
     return metric(addresses, "ernie_waiting_requests")
+
+
+@contextmanager
+def piling_up(server, count, seconds=0):
+    """Triton is stopped until the door has had `count` more requests, and for `seconds` after.
+
+    A mere burst builds a queue only on a machine where Triton is slower than the sender.
+    """
+
+    def arrived():
+        # From one page, since each waits for the stopped Triton's part until it times out.
+        return metric(server.addresses, "ernie_(?:requests_total|waiting_requests)")
+
+    wait_until(lambda: not held(server.addresses))
+    before = arrived()
+    with paused(server.pid):
+        yield
+        wait_until(lambda: arrived() >= before + count)
+        time.sleep(seconds)
+
+
+def piled_up(server, model, requests, seconds=0):
+    """`at_once`, with nothing answered until all have arrived."""
+    with ThreadPoolExecutor(1) as pool, piling_up(server, len(requests), seconds):
+        sending = pool.submit(at_once, server.addresses, model, requests)
+    return sending.result()
