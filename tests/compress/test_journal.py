@@ -34,7 +34,7 @@ def test_a_round_goes_on_with_its_own_student_and_the_next_starts_from_the_best(
         state = journal.state
         journal.save(with_layers(3))
         assert len(journal.student(original).origins) == 4
-        state.best, state.training = Best("", state.student, None), Training(1)
+        state.best, state.training = Best("", state.student, None, 0), Training(1)
         journal.save(with_layers(2))
         assert len(journal.student(original).origins) == 2
         state.training = None

@@ -22,7 +22,7 @@ _FILE = "journal.json"
 
 
 class Training(Struct):
-    """A round whose student has been cut and not yet judged."""
+    """A round that has begun and is not yet judged."""
 
     seconds: float
     done: float = 0
@@ -34,6 +34,8 @@ class Best(Struct):
     folder: str
     student: str
     manifest: Manifest
+    # Of training, since its last cut.
+    seconds: float
 
 
 class State(Struct):
@@ -46,6 +48,8 @@ class State(Struct):
     student: str | None = None
     training: Training | None = None
     best: Best | None = None
+    # The search is over, and the last round, which cuts nothing, has begun.
+    is_finishing: bool = False
 
 
 class Journal:

@@ -1,5 +1,6 @@
 """Cut, train and judge, round after round, until the search or the time is over."""
 
+import ctypes
 import time
 from typing import TYPE_CHECKING, Protocol
 
@@ -46,9 +47,9 @@ class Rounds:
         while True:
             started, student = self._now(), self._journal.student(original)
             if not state.training:
-                if not (cut := self._begin(student)):
+                if state.is_finishing or not (begun := self._cut(student) or self._finish(student)):
                     return
-                student = cut
+                student = begun
             cutting = self._now() - started
             student = self._train(student)
             started = self._now()
@@ -63,10 +64,10 @@ class Rounds:
             self._save()
             self._watcher.judged(state.rounds[-1])
 
-    def _begin(self, student: Student) -> Student | None:
+    def _cut(self, student: Student) -> Student | None:
         state, trainer = self._state, self._trainer
         share = search.next_share(state.rounds)
-        seconds = search.training_seconds(state.rounds, self._seconds - self._now(), state.overhead)
+        seconds = search.training_seconds(state.rounds, self._left(), state.overhead)
         if share is None or seconds is None:
             return None
         self._tell(f"cutting to {share:.0%} of the work")
@@ -77,11 +78,21 @@ class Rounds:
         self._save(student)
         return student
 
+    def _finish(self, student: Student) -> Student | None:
+        state, left = self._state, self._left()
+        seconds = state.best and search.finishing_seconds(state.best.seconds, left, state.overhead)
+        if not seconds:
+            return None
+        self._tell("no more cuts, so the smallest that held gets the time that is left")
+        state.training, state.is_finishing = Training(seconds), True
+        self._save(student)
+        return student
+
     def _train(self, student: Student) -> Student:
         training = self._state.training
         assert training
         # A resumed run may have been given less time.
-        left = self._seconds - self._now() - self._state.overhead
+        left = self._left() - self._state.overhead
         training.seconds = min(training.seconds, training.done + left)
         if training.done >= training.seconds:
             return student
@@ -99,10 +110,10 @@ class Rounds:
         state, staged = self._state, self._journal.new_path()
         share = self._trainer.share_of_work(student)
         tried, manifest = self._candidates.try_out(student.encoder, share, staged)
-        state.rounds, state.training = [*state.rounds, tried], None
         if tried.holds:
-            assert state.student
-            state.best = Best(staged.name, state.student, manifest)
+            assert state.student and state.training
+            state.best = Best(staged.name, state.student, manifest, state.training.done)
+        state.rounds, state.training = [*state.rounds, tried], None
 
     def _tell(self, what: str) -> None:
         self._watcher.clock(self._now())
@@ -111,6 +122,11 @@ class Rounds:
     def _save(self, student: Student | None = None) -> None:
         self._state.seconds = self._now()
         self._journal.save(student)
+        # Tensors of ever new shapes leave gigabytes of holes in the heap, which glibc would keep.
+        ctypes.CDLL(None).malloc_trim(0)
+
+    def _left(self) -> float:
+        return self._seconds - self._now()
 
     def _now(self) -> float:
         return time.monotonic() - self._start

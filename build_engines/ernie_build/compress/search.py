@@ -2,7 +2,8 @@
 
 Each round cuts the last student that held. Picking the best of many would flatter it, so the
 order is fixed and the second miss ends the search: a model over the budget then has at most two
-chances, of 1 in 20 each, to pass by luck. The kept-aside texts steer nothing else.
+chances, of 1 in 20 each, to pass by luck. The kept-aside texts steer nothing else. Time that is
+then left trains the chosen student further, which only brings it nearer the original.
 """
 
 import math
@@ -55,4 +56,14 @@ def training_seconds(rounds: list[Round], left: float, overhead: float) -> float
         length = left / 2
     seconds = max(length - overhead, overhead / 4)
     # What would be too little for another round goes to this one.
-    return seconds if left - seconds >= 3 * overhead else max(0, left - 1.5 * overhead)
+    return seconds if left - seconds >= 3 * overhead else _all_of(left, overhead)
+
+
+def finishing_seconds(trained: float, left: float, overhead: float) -> float | None:
+    """For a chosen student that has had `trained` seconds. None if it would gain little."""
+    seconds = _all_of(left, overhead)
+    return seconds if seconds > max(trained, overhead) else None
+
+
+def _all_of(left: float, overhead: float) -> float:
+    return max(0, left - 1.5 * overhead)
