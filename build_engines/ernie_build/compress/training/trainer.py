@@ -1,5 +1,6 @@
 """Shrink a student, and teach it to answer as the original again."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -114,6 +115,9 @@ def best_device() -> torch.device:
     torch.set_num_threads(compute_threads())
     # cuDNN's attention is compiled anew for every shape, and no two batches have the same.
     torch.backends.cuda.enable_cudnn_sdp(False)
+    # The CPU's caches by shape would take 1.7 GB more, for no speed. With none, it is 3x slower.
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "1")
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "384")
     return torch.device("cuda" if has_gpu() else "cpu")
 
 
